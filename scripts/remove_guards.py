@@ -18,8 +18,8 @@ CRATES = COPY / "crates"
 GUARDS = {
     "DaemonsFirst": (
         "controllers/src/gate/record.rs",
-        "pod.status.ready && pod.node_name.is_some()",
-        "pod.node_name.is_some()",
+        "pod.is_serving() && pod.node_name.is_some()",
+        "!pod.is_terminating() && pod.node_name.is_some()",
     ),
     "MaxClosed": ("controllers/src/gate/reconcile_node.rs", "counts.room(object, Some(name)) > 0", "true"),
     "MaxUnavailable": ("controllers/src/rollout/waves.rs", ".clamp(1, MOST_AT_ONCE)", ".max(MOST_AT_ONCE)"),

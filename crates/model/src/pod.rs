@@ -132,6 +132,11 @@ impl Pod {
         self.meta.deleted.is_some()
     }
 
+    /// Whether it is Ready and is not on its way out.
+    pub fn is_serving(&self) -> bool {
+        self.status.ready && !self.is_terminating()
+    }
+
     /// A finished pod holds no resources, ports or quota.
     pub fn is_finished(&self) -> bool {
         matches!(self.status.phase, Phase::Succeeded | Phase::Failed)

@@ -16,11 +16,11 @@ pub struct Outage {
 impl Outage {
     /// The one that begins if this pod is evicted now.
     pub(crate) fn by_evicting(cluster: &Cluster, pod: &Key, now: Timestamp) -> Option<Self> {
-        let serves = |pod: &Pod| pod.status.ready && !pod.is_terminating();
-        let pod = cluster.pods.get(pod).filter(|pod| serves(pod))?;
+        let pod = cluster.pods.get(pod).filter(|pod| pod.is_serving())?;
         let (kind, key) = cluster.workload_of(pod)?;
         let (Object::Deployment(set) | Object::StatefulSet(set)) = cluster.get(kind, &key)? else { return None };
-        let is_last = !cluster.replicas_of(&set.workload).iter().any(|other| !Arc::ptr_eq(other, pod) && serves(other));
+        let is_last =
+            !cluster.replicas_of(&set.workload).iter().any(|other| !Arc::ptr_eq(other, pod) && other.is_serving());
         is_last.then(|| Self { workload: (kind, key), pod: pod.clone(), began: now })
     }
 }

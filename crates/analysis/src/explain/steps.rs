@@ -294,7 +294,7 @@ fn with_owner(cluster: &Cluster, pod: &Pod) -> String {
 pub(super) fn pod_step(assessment: &Assessment<'_>, pod: &Pod) -> Step {
     let node = pod.node_name.as_ref().and_then(|name| assessment.cluster.nodes.named(name));
     let is_down = node.is_some_and(|node| everynode_engine::health::is_held_by_its_node(pod, node));
-    let is_ready = pod.status.ready && !pod.is_terminating() && !is_down;
+    let is_ready = pod.is_serving() && !is_down;
     if assessment.prediction.is_some() {
         let fate = if is_ready {
             "is assumed to start"

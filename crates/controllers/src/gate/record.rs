@@ -62,7 +62,7 @@ pub(super) fn annotation(gate: &str) -> Str {
 }
 
 pub(super) fn is_serving(pod: &Pod) -> bool {
-    pod.status.ready && pod.node_name.is_some() && !pod.is_terminating() && !pod.is_finished()
+    pod.is_serving() && pod.node_name.is_some() && !pod.is_finished()
 }
 
 /// Tells one Ready status of a pod from any other, without comparing the node's clock with ours.

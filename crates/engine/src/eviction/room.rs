@@ -222,7 +222,7 @@ impl<'a> RoomPlanner<'a> {
     fn keeps_a_replica(&self, pod: &Pod, going: &[&Arc<Pod>]) -> bool {
         self.siblings(pod).any(|other| {
             let is_victim = going.iter().any(|victim| Arc::ptr_eq(victim, other));
-            other.status.ready && !other.is_terminating() && !is_victim && !self.evicted.contains(&other.meta.key())
+            other.is_serving() && !is_victim && !self.evicted.contains(&other.meta.key())
         })
     }
 
