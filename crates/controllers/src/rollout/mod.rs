@@ -25,6 +25,7 @@ mod node_state;
 mod overtaken;
 mod patch;
 mod pod_record;
+mod reconciliation;
 mod revisions;
 mod rollback;
 pub mod rollback_status;

@@ -88,17 +88,15 @@ fn the_invariants_hold_under_every_fault() {
             if seed % 500 == 0 {
                 println!("Seed {seed} is done.");
             }
-            verdicts.lock().unwrap().push((seed, verdict));
+            verdicts.lock().unwrap().push(verdict);
         }
     };
     thread::scope(|scope| {
         (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
     });
 
-    let mut verdicts = verdicts.into_inner().unwrap();
-    verdicts.sort_by_key(|(seed, _)| *seed);
     let mut all = Verdict::default();
-    for (_, verdict) in verdicts {
+    for verdict in verdicts.into_inner().unwrap() {
         verdict.seen.into_iter().for_each(|(what, times)| *all.seen.entry(what).or_default() += times);
         all.broken.extend(verdict.broken);
     }
@@ -112,15 +110,13 @@ fn the_invariants_hold_under_every_fault() {
 }
 
 #[test]
-fn a_resized_pod_keeps_its_share_of_the_budget_through_a_new_formula_a_taint_and_a_second_pod() {
-    for seed in [119, 354, 1462, 1592] {
+fn the_seeds_that_have_found_a_fault_pass() {
+    // A resized pod keeps its share of the budget through a new formula, a taint and a second pod.
+    let resizes = [119, 354, 1462, 1592];
+    // The harm that a failed revision has left does not excuse the next.
+    let guards = [1115];
+    for seed in resizes.into_iter().chain(guards) {
         let verdict = trial::run(seed, false);
         assert!(verdict.broken.is_empty(), "seed {seed}: {:?}", verdict.broken);
     }
-}
-
-#[test]
-fn the_harm_that_a_failed_revision_has_left_does_not_excuse_the_next() {
-    let verdict = trial::run(1115, false);
-    assert!(verdict.broken.is_empty(), "{:?}", verdict.broken);
 }
