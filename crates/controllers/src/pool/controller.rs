@@ -9,7 +9,7 @@ use everynode_control::{
     Action, Expectations, HookState, NewEvent, Outcome, ReconcileResult, Reconciler, Target, Write, WriteState,
     earliest,
 };
-use everynode_model::{Change, Cluster, Key, Kind, Node, Pod, Str};
+use everynode_model::{Change, Cluster, Key, Kind, Node, Object, Pod, Str};
 use jiff::{SignedDuration, Timestamp};
 
 use super::api::{Miss, Move, PoolStatus, SystemPool};
@@ -17,7 +17,7 @@ use super::cache::{PlacementCache, PoolView};
 use super::pin::pin;
 use super::placement::{backoff_end, template_digest};
 use super::report::{Member, count, summary};
-use super::{MoveBlocker, Placement, id, own_taints, pool_of};
+use super::{MoveBlocker, Placement, id, is_in, is_usable, own_taints, pool_of};
 
 /// A pool is reconciled at most this often, however busy its nodes are.
 const INTERVAL: SignedDuration = SignedDuration::from_secs(1);
@@ -40,7 +40,7 @@ pub struct PoolController {
 /// A restart loses only waits, which then start over.
 #[derive(Debug, Default)]
 struct PoolState {
-    /// Since when we have led, watched and had a working webhook, without a break.
+    /// Since when we have led, watched and had a working webhook, and the pool has lost no usable node.
     steady_since: Option<Timestamp>,
     has_changed: bool,
     /// `None` after a change to the policy itself, which is answered at once.
@@ -92,6 +92,9 @@ impl Reconciler for PoolController {
             for side in change.old.iter().chain(&change.new) {
                 state.has_changed |= state.cache.observe(cluster, pool, side);
             }
+            let [was_usable, stays_usable] = [&change.old, &change.new]
+                .map(|side| matches!(side, Some(Object::Node(node)) if is_in(pool, node) && is_usable(cluster, node)));
+            state.steady_since.take_if(|_| was_usable && !stays_usable);
         }
     }
 
@@ -341,8 +344,8 @@ impl<'a> PoolReconciliation<'a> {
         }
         let has_arrived = placement.on_pool.iter().filter(|pod| pod.node_name.as_ref() != Some(&moving.from)).count()
             > moving.on_pool as usize;
-        // After an outage of ours, or once the pool has lost its room, a miss says nothing about the next try.
-        let was_steady = self.state.steady_since.is_some_and(|since| since.as_second() <= moving.since.as_second());
+        // After an outage of ours or of a pool node, or once the pool is full, a miss says nothing about the next try.
+        let was_steady = self.state.steady_since.is_some_and(|since| since <= moving.since);
         if !has_arrived && placement.is_available && !(was_steady && placement.has_room) {
             return None;
         }

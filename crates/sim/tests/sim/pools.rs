@@ -147,6 +147,20 @@ fn a_move_that_misses_across_a_change_of_leader_is_tried_again_without_a_backoff
 }
 
 #[test]
+fn a_move_that_misses_while_the_pool_is_briefly_cordoned_is_tried_again_without_a_backoff() {
+    let mut outside = fallen_back([dns()]);
+    outside.sim.set_webhook(false);
+    ["sys0", "sys1"].into_iter().for_each(|name| outside.sim.submit(object(system(name))));
+    assert!((0..600).any(|_| evictions(outside.run(1)) == 1));
+    for state in [cordoned, system] {
+        ["sys0", "sys1"].into_iter().for_each(|name| outside.sim.submit(object(state(name))));
+        outside.run(1);
+    }
+    outside.sim.set_webhook(true);
+    assert_eq!((evictions(outside.run(500)), places(&outside)), (2, vec!["sys0", "sys1"]));
+}
+
+#[test]
 fn what_must_not_be_moved_says_so() {
     let pinned = json!({"spec": {"template": {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}}});
     let cases = [
