@@ -27,7 +27,7 @@ impl Action {
         let post = |kind, body| Request::new("POST", collection(kind, &subject.key.namespace), body);
         let owners = |owner: Value| json!({"metadata": {"ownerReferences": [owner]}});
         match &self.write {
-            Write::CreatePod(pod) => post(Kind::Pod, pod.to_json().to_string()),
+            Write::CreatePod(pod) => post(Kind::Pod, serde_json::to_string(&pod.to_json()).unwrap_or_default()),
             Write::CreateRevision(revision) => post(Kind::ControllerRevision, revision.to_json(subject)),
             Write::Delete(target) => {
                 Request::new("DELETE", target.path(), json!({"preconditions": {"uid": target.uid}}).to_string())

@@ -11,7 +11,7 @@ use crate::{
     Claim, ConfigMap, ControllerRevision, CsiNode, Custom, DaemonSet, DeviceClass, DisruptionBudget, DumpTime, Event,
     Inventory, Key, Kind, LimitRange, Meta, Namespace, Node, Object, Pod, Policy, PriorityClass, ReplicaSet,
     Replicated, ResourceQuota, RuntimeClass, Service, ServiceAccount, Settings, Str, Volume, WebhookConfiguration,
-    Workload,
+    Workload, share,
 };
 
 /// The objects of one kind, ordered by namespace and name.
@@ -145,6 +145,11 @@ macro_rules! stores {
             /// Adds an object, in place of any of its kind and name.
             pub fn insert(&mut self, mut object: Object) -> Change {
                 let key = object.key();
+                if let Object::Node(node) = &mut object
+                    && let (Some(node), Some(other)) = (Arc::get_mut(node), self.nodes.iter().next())
+                {
+                    node.share_memory(other);
+                }
                 let old = match &mut object {
                     $(Object::$kind(new) => self.$store.put(key, Some(new.clone())).map(Object::$kind),)+
                     Object::Pod(pod) => self.insert_pod(key, pod).map(Object::Pod),
@@ -433,12 +438,6 @@ impl Cluster {
             Some(old) => *old = event.clone(),
             None => kept.push(event.clone()),
         }
-    }
-}
-
-fn share<T: Clone + PartialEq>(mine: &mut T, theirs: &T) {
-    if mine == theirs {
-        mine.clone_from(theirs);
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::Str;
+use crate::{Str, share};
 
 /// A map of strings, sorted by key. Clones share their memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,6 +32,19 @@ impl Labels {
     /// These labels and `more`, which win.
     pub fn with(&self, more: impl IntoIterator<Item = (Str, Str)>) -> Self {
         self.0.iter().cloned().chain(more).collect()
+    }
+
+    /// The same labels, with the memory of `other` for each key and value that both have.
+    pub(crate) fn sharing(&self, other: &Self) -> Self {
+        let shared = self.0.iter().map(|own| {
+            let mut label = own.clone();
+            if let Ok(at) = other.0.binary_search_by(|(key, _)| key.cmp(&own.0)) {
+                label.0 = other.0[at].0.clone();
+                share(&mut label.1, &other.0[at].1);
+            }
+            label
+        });
+        Self(shared.collect())
     }
 
     /// Reads a map, leaving out the keys that `keep` rejects.

@@ -86,3 +86,10 @@ pub use workload::{
 
 /// Text that is cheap to clone: short strings are inline and long ones shared.
 pub type Str = smol_str::SmolStr;
+
+/// Keeps one copy of two equal values whose clones share their memory.
+fn share<T: Clone + PartialEq>(mine: &mut T, theirs: &T) {
+    if mine == theirs {
+        mine.clone_from(theirs);
+    }
+}

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::de::non_empty;
-use crate::{Assumed, DecodeError, Meta, Resources, Str, Taint, parse};
+use crate::{Assumed, DecodeError, Meta, Resources, Str, Taint, parse, share};
 
 const RESTART_ALL_FEATURE: &str = "RestartAllContainersOnContainerExits";
 
@@ -75,6 +75,18 @@ impl Node {
             node.has_foreign_cordon = setters.any(|entry| entry["manager"] != Self::CORDON_MANAGER);
         }
         Ok(node)
+    }
+
+    /// Nodes mostly have the same label keys, software and words in their conditions.
+    pub(crate) fn share_memory(&mut self, other: &Self) {
+        self.meta.labels = self.meta.labels.sharing(&other.meta.labels);
+        share(&mut self.allocatable, &other.allocatable);
+        share(&mut self.software, &other.software);
+        self.conditions.shrink_to_fit();
+        for (own, other) in self.conditions.iter_mut().zip(&other.conditions) {
+            share(&mut own.reason, &other.reason);
+            share(&mut own.message, &other.message);
+        }
     }
 
     /// Whether it is cordoned, and by us. No other cordon is ours to lift.

@@ -47,14 +47,15 @@ pub fn pod_from(template: &Template, node: &str) -> Value {
     let pin = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
     spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
         json!({"nodeSelectorTerms": [pin]});
-    let mut tolerations = spec["tolerations"].as_array().cloned().unwrap_or_default();
+    let mut tolerations = spec["tolerations"].as_array_mut().map(std::mem::take).unwrap_or_default();
     add_automatic_tolerations(
         &template.spec,
         &mut tolerations,
         |automatic| json!({"key": automatic.key, "operator": "Exists", "effect": automatic.effect.as_str()}),
     );
     spec["tolerations"] = tolerations.into();
-    json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    // `json!` would copy the spec.
+    Value::from_iter([("apiVersion", "v1".into()), ("kind", "Pod".into()), ("metadata", metadata), ("spec", spec)])
 }
 
 pub fn pod_labels(set: &DaemonSet, hash: &Str) -> Labels {

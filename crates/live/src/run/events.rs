@@ -129,7 +129,7 @@ async fn send(session: &Session, Report { event, name, count, is_repeat }: &Repo
             .await?;
         // The server drops an Event after an hour.
         if reply.code != Outcome::NOT_FOUND {
-            return reply.json().map(drop);
+            return reply.succeeded();
         }
     }
     let event = json!({
@@ -149,5 +149,5 @@ async fn send(session: &Session, Report { event, name, count, is_repeat }: &Repo
         "lastTimestamp": now,
         "count": count,
     });
-    session.send("POST", &events, "application/json", event.to_string(), WRITE_TIMEOUT).await?.json().map(drop)
+    session.send("POST", &events, "application/json", event.to_string(), WRITE_TIMEOUT).await?.succeeded()
 }

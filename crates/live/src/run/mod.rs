@@ -1,6 +1,9 @@
 //! The controller runtime: watches feed the cache, reconcilers return Actions, and one executor carries them out.
 //!
 //! One task owns the cache and the reconcilers, so neither needs a lock. Everything else talks to it over channels.
+//!
+//! The watches and the writes share that task's thread, since waking another costs more than most changes do. The Lease,
+//! the webhook and the probes have a second thread, so that a long pass does not hold them up.
 
 mod cache;
 mod definitions;
@@ -32,6 +35,7 @@ use std::time::Duration;
 
 use everynode_control::{Definition, Gauge};
 use everynode_model::{Cluster, Kind};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
@@ -73,35 +77,38 @@ pub struct RunOptions {
 
 /// Runs until SIGTERM or SIGINT. An API server that cannot be reached is no error: it is tried again.
 pub fn run(options: RunOptions) -> Result<(), Error> {
-    // A worker of its own keeps the Lease renewed however long the main loop is busy. A second would mostly be woken in vain.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-    let runtime = runtime.map_err(Error::Runtime)?;
-    let outcome = runtime.block_on(serve(options));
-    runtime.shutdown_background();
+    let main = Builder::new_current_thread().enable_all().build().map_err(Error::Runtime)?;
+    let second = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Error::Runtime)?;
+    let outcome = main.block_on(serve(options, second.handle()));
+    [main, second].into_iter().for_each(Runtime::shutdown_background);
     outcome
 }
 
-async fn serve(mut options: RunOptions) -> Result<(), Error> {
+async fn serve(mut options: RunOptions, second: &Handle) -> Result<(), Error> {
     let listen = |kind| signal(kind).map_err(Error::Runtime);
     let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
     let session = Session::open(options.connect.clone()).await?;
     let metrics = Arc::new(Metrics::new());
     let (queries, mut asked) = mpsc::channel(16);
 
+    let second_session = session.on(second).await;
+    let on_second_thread = second.enter();
     let (resign, resigned) = oneshot::channel();
     let (fitness, stance) = Fitness::new(options.leader_election.as_ref());
     let acts = !options.dry_run && !options.controllers.is_empty();
     let (mut leadership, campaign) = match options.leader_election.clone().filter(|_| acts) {
         Some(election) => {
-            let (leadership, task) = lease::campaign(election, session.clone(), metrics.clone(), stance, resigned);
+            let (leadership, task) =
+                lease::campaign(election, second_session.clone(), metrics.clone(), stance, resigned);
             (leadership, Some(task))
         }
         None => (Leadership::fixed(acts), None),
     };
-    let (webhook, fault) = webhook::start(&options, &session, &leadership, &queries, &metrics)?.unzip();
+    let (webhook, fault) = webhook::start(&options, &second_session, &leadership, &queries, &metrics)?.unzip();
     if let Some(listener) = options.listener.take() {
         http::serve(listener, queries.clone(), metrics.clone(), options.gauges, fault).map_err(Error::Runtime)?;
     }
+    drop(on_second_thread);
     // A new leader lists afresh. Knowing the first ballot's result saves a lone replica from listing twice.
     if campaign.is_some() {
         let _ = tokio::time::timeout(Duration::from_secs(1), leadership.changed()).await;

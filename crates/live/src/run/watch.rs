@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use everynode_control::{Outcome, collection};
-use everynode_model::{Key, Kind, Object, RawObject, Str, WatchDecoder};
+use everynode_model::{DecodeError, Key, Kind, Object, RawObject, Str, WatchDecoder, decode};
 use kube::core::params::{ListParams, WatchParams};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -242,7 +242,7 @@ impl Watcher {
             while let Some(batch) = arriving.recv().await {
                 // Pods are several times larger until the cache has them, so a list's batches must not pile up.
                 drop(self.feeds.reserve_many(self.feeds.max_capacity()).await);
-                let updates = batch.objects.iter().map(|json| self.update(&mut WatchDecoder::default(), json));
+                let updates = batch.objects.iter().map(|json| self.update(json, |raw| decode(raw, "default")));
                 self.feed(Feed::Updates(updates.collect())).await;
             }
         };
@@ -375,9 +375,11 @@ impl Watcher {
             let Some(last) = memchr::memrchr(b'\n', chunk.as_ref()) else { continue };
             let whole = pending.len() - chunk.as_ref().len() + last;
             let mut updates = Vec::new();
-            let read = pending[..whole]
-                .split(|byte| *byte == b'\n')
-                .try_for_each(|line| self.event(&mut decoder, line, &mut position.version, &mut updates));
+            let mut start = 0;
+            let read = memchr::memchr_iter(b'\n', &pending).try_for_each(|end| {
+                let line = &pending[std::mem::replace(&mut start, end + 1)..end];
+                self.event(&mut decoder, line, &mut position.version, &mut updates)
+            });
             pending.drain(..=whole);
             if !updates.is_empty() {
                 self.feed(Feed::Updates(updates)).await;
@@ -401,6 +403,17 @@ impl Watcher {
             object: &'a RawValue,
         }
 
+        // Nearly every line is one of these as the API server writes it, and need not be read twice.
+        let starts: [&[u8]; 2] = [br#"{"type":"MODIFIED","object":"#, br#"{"type":"ADDED","object":"#];
+        if let Some(json) = starts.iter().find_map(|start| line.strip_prefix(*start)?.strip_suffix(b"}"))
+            && !self.kind.is_policy()
+            && let Ok(object) = decoder.decode(&self.raw(json))
+            && let Some(seen) = &object.meta().resource_version
+        {
+            version.clone_from(seen);
+            updates.push(Update::Put(object, Value::Null));
+            return Ok(());
+        }
         let Ok(Event { kind, object }) = serde_json::from_slice(line) else {
             return if line.trim_ascii().is_empty() {
                 Ok(())
@@ -417,7 +430,7 @@ impl Watcher {
         let update = match kind {
             "BOOKMARK" => None,
             "DELETED" => Some(Update::Remove(Identity::of(json).key())),
-            _ => Some(self.update(decoder, json)),
+            _ => Some(self.update(json, |raw| decoder.decode(raw))),
         };
         let seen = match &update {
             Some(Update::Put(object, _)) => object.meta().resource_version.clone(),
@@ -430,11 +443,14 @@ impl Watcher {
         Ok(())
     }
 
+    fn raw<'a>(&self, json: &'a [u8]) -> RawObject<'a> {
+        RawObject { kind: self.kind, api_version: self.kind.api_version(), json }
+    }
+
     /// An object that does not decode is dropped, rather than acted on as it once was. Of a pod, its place is kept, or
     /// its node would get a second one.
-    fn update(&self, decoder: &mut WatchDecoder, json: &[u8]) -> Update {
-        let mut read =
-            |json: &[u8]| decoder.decode(&RawObject { kind: self.kind, api_version: self.kind.api_version(), json });
+    fn update(&self, json: &[u8], mut decode: impl FnMut(&RawObject<'_>) -> Result<Object, DecodeError>) -> Update {
+        let mut read = |json: &[u8]| decode(&self.raw(json));
         let error = match read(json) {
             Ok(object) if self.kind.is_policy() => {
                 let mut whole: Value = serde_json::from_slice(json).unwrap_or_default();

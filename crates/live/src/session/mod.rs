@@ -9,6 +9,7 @@ use http::{HeaderValue, StatusCode, header};
 use jiff::{SignedDuration, Timestamp};
 use kube::core::GroupVersionKind;
 use kube::discovery::{ApiResource, Scope};
+use tokio::runtime::Handle;
 use tokio::sync::{Mutex, watch};
 
 use self::response::Timeouts;
@@ -40,6 +41,7 @@ struct Inner {
     distrusted: watch::Sender<Instant>,
 }
 
+#[derive(Clone)]
 struct State {
     connection: Connection,
     connected: Instant,
@@ -68,6 +70,17 @@ impl Session {
             options.context.clone().or(Some(connection.context).filter(|name| name != crate::connect::IN_CLUSTER));
         let (options, namespace) = (ConnectOptions { context, ..options }, connection.namespace);
         Self(Arc::new(Inner { options, namespace, state: Mutex::new(state), distrusted: watch::Sender::new(now) }))
+    }
+
+    /// A session whose connections are served by another runtime, and so do not wait for this one. When either gives up
+    /// its connections, both do.
+    pub(crate) async fn on(&self, runtime: &Handle) -> Self {
+        let Inner { options, namespace, state, distrusted } = &*self.0;
+        let mut state = state.lock().await.clone();
+        let _entered = runtime.enter();
+        state.connection.drop_connections();
+        let (options, namespace, distrusted) = (options.clone(), namespace.clone(), distrusted.clone());
+        Self(Arc::new(Inner { options, namespace, state: Mutex::new(state), distrusted }))
     }
 
     /// Whether it uses a pod's own credentials.

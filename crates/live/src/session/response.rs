@@ -53,11 +53,13 @@ impl Reply {
         self.status_message().unwrap_or_else(|| format!("HTTP {}", self.code))
     }
 
+    pub(crate) fn succeeded(&self) -> Result<(), Cause> {
+        if self.is_success() { Ok(()) } else { Err(Cause::Refused(self.message())) }
+    }
+
     /// The object in a successful reply.
     pub(crate) fn json(&self) -> Result<Value, Cause> {
-        if !self.is_success() {
-            return Err(Cause::Refused(self.message()));
-        }
+        self.succeeded()?;
         serde_json::from_slice(&self.body).map_err(|error| Cause::Refused(error.to_string()))
     }
 }
