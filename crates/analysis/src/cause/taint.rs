@@ -1,7 +1,7 @@
 //! A node that a taint keeps the workload off.
 
 use everynode_cloud::{self as cloud, Serverless, TaintClass};
-use everynode_model::{Effect, Str, Taint, Toleration, TolerationOperator};
+use everynode_model::{Cluster, Effect, Str, Taint, Toleration, TolerationOperator};
 use everynode_report::text::{agree, list};
 use everynode_report::{Code, Fix};
 
@@ -76,7 +76,7 @@ fn describe(
     taints.retain(|taint| keys.iter().any(|(key, effect)| (key, effect) == (&taint.key, &taint.effect)));
     let mut message = format!("{} {} not tolerated.", subject(&taints), agree(taints.len(), "is", "are"));
     let near_misses = taints.iter().filter_map(|taint| {
-        assessment.workload().template.spec.tolerations.iter().find_map(|own| near_miss(own, taint))
+        assessment.workload().template.spec.tolerations.iter().find_map(|own| near_miss(assessment.cluster, own, taint))
     });
     let near_miss = near_misses.into_iter().next();
     if let Some(near_miss) = &near_miss {
@@ -133,7 +133,7 @@ fn subject(taints: &[Taint]) -> String {
 }
 
 /// How a toleration narrowly fails to cover a taint.
-fn near_miss(toleration: &Toleration, taint: &Taint) -> Option<String> {
+fn near_miss(cluster: &Cluster, toleration: &Toleration, taint: &Taint) -> Option<String> {
     let (key, is_lasting) = (&toleration.key, TaintClass::of_taint(taint) == TaintClass::Lasting);
     if cloud::was_renamed(key, &taint.key) {
         Some(format!("the old key {key}"))
@@ -147,7 +147,9 @@ fn near_miss(toleration: &Toleration, taint: &Taint) -> Option<String> {
         (!is_choice).then(|| format!("only {toleration}"))
     } else {
         let is_known = key.starts_with("node.kubernetes.io/") || !is_lasting;
-        (!is_known && (key.eq_ignore_ascii_case(&taint.key) || is_misspelling(key, &taint.key)))
-            .then(|| format!("the similar key {key}"))
+        let is_similar = !is_known && (key.eq_ignore_ascii_case(&taint.key) || is_misspelling(key, &taint.key));
+        // A key that some node has was meant, and the similar one may keep another tenant's nodes apart.
+        let is_in_use = || cluster.nodes.iter().any(|node| node.taints.iter().any(|other| other.key == *key));
+        (is_similar && !is_in_use()).then(|| format!("the similar key {key}"))
     }
 }

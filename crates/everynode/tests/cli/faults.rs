@@ -215,6 +215,23 @@ fn near_misses_are_named_and_siblings_are_not() {
 }
 
 #[test]
+fn another_tenants_taint_is_not_taken_for_a_slip() {
+    // The tolerated key, the key that keeps the daemon away, the key of the node that it runs on, and the verdict.
+    for (tolerated, other, own, is_slip) in [
+        ("team-a", "team-b", None, false),
+        ("team-1", "team-10", None, false),
+        ("dedicated-red", "dedicated-bed", Some("dedicated-red"), false),
+        ("dedicated-red", "dedicated-bed", None, true),
+    ] {
+        let home = own.into_iter().fold(node("a"), |home, key| home.taint(key, "", "NoSchedule"));
+        let set = agent().tolerate(tolerated);
+        let gap = Dump::of([home, node("b").taint(other, "", "NoSchedule")]).running(&set, &["a"]).gap("taint");
+        let said = ["probably unintended", "If it belongs there"].map(|words| gap.to_string().contains(words));
+        assert_eq!(said, [is_slip, !is_slip], "{gap}");
+    }
+}
+
+#[test]
 fn a_failure_on_one_architecture_is_called_that() {
     let arm = node("arm").label("kubernetes.io/arch", "arm64");
     let dump = Dump::of([node("x86"), arm, waiting(daemon_pod(&agent(), "arm"), "CrashLoopBackOff")])

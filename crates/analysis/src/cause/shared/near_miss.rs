@@ -58,9 +58,7 @@ impl NearMiss {
 
 fn value_difference(key: &str, wanted: &str, found: &str, loosely: bool) -> Option<LabelDifference> {
     const UNAME: [(&str, &str); 2] = [("x86_64", "amd64"), ("aarch64", "arm64")];
-    // Names that differ in a digit, such as pool-1 and pool-2, are siblings and no mistake.
-    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
-    let misspelt = || wanted.len() >= 4 && is_within_edits(wanted, found, 1) && letters(wanted) != letters(found);
+    let misspelt = || wanted.len() >= 4 && is_within_edits(wanted, found, 1) && !are_siblings(wanted, found);
     if wanted.eq_ignore_ascii_case(found) {
         Some(LabelDifference::Case)
     } else if [("", "true"), ("true", "")].contains(&(wanted, found))
@@ -74,10 +72,22 @@ fn value_difference(key: &str, wanted: &str, found: &str, loosely: bool) -> Opti
     }
 }
 
+/// Names that differ in a number or in a lone last letter, as pool-1 and pool-2 or team-a and team-b do, are no mistake.
+fn are_siblings(one: &str, other: &str) -> bool {
+    let stem = |name: &str| match name.rsplit_once(['-', '_', '.']) {
+        Some((stem, last)) if last.len() == 1 => format!("{stem}-"),
+        _ => name.to_owned(),
+    };
+    let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    letters(one) == letters(other) || stem(one) == stem(other)
+}
+
 pub(crate) fn is_misspelling(wanted: &str, found: &str) -> bool {
     let name = |key: &str| key.rsplit('/').next().unwrap_or(key).to_owned();
     let allowed = if name(wanted).len() >= 8 { 2 } else { 1 };
-    wanted != found && wanted.len() >= 4 && (name(wanted) == name(found) || is_within_edits(wanted, found, allowed))
+    wanted.len() >= 4
+        && (name(wanted) == name(found) || is_within_edits(wanted, found, allowed))
+        && !are_siblings(wanted, found)
 }
 
 fn key_difference(wanted: &str, found: &str, loosely: bool) -> Option<LabelDifference> {
