@@ -47,7 +47,7 @@ fn unmet(findings: &[WorkloadCause]) -> usize {
 
 /// A pod that a later taint has made misscheduled still does its work.
 pub(super) fn is_served(verdict: &Verdict) -> bool {
-    !verdict.node.is_down() && verdict.pod.as_ref().is_some_and(|pod| pod.status.ready && !pod.is_terminating())
+    !verdict.node.is_down() && verdict.pod.as_ref().is_some_and(|pod| pod.is_serving())
 }
 
 /// The commands of a fix are for a cluster that has the change, and the place to mend that is the manifest.
@@ -107,6 +107,13 @@ impl Comparison<'_> {
                 |finding: &WorkloadCause| finding.cause.code == cause::no_eligible_node::CODE && !is_old(finding);
             plan.findings.extend(findings.iter().any(is_nowhere).then(|| format!("{key} matches no node")));
             blocked_next.extend(caveats::would_block_next_rollout(self, &after).then_some(&key.name));
+            let stacked = cause::all_on_one_node::recognise;
+            if let Some(WorkloadCause { cause, nodes }) = stacked(&after)
+                && before.as_ref().and_then(stacked).is_none()
+            {
+                let node = list(nodes.iter().map(|node| node.name()), 1);
+                plan.warnings.push(format!("{key} ends up on {node} alone. {}", cause.message));
+            }
             caveats::of_workload(self, before.as_ref(), &after, plan);
             if self.run.touched.contains(id) && after.subject.is_system() {
                 plan.new_findings.extend(new_findings::of_workload(before.as_ref(), &after));

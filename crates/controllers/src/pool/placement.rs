@@ -37,9 +37,9 @@ pub struct Placement {
     pub(super) is_unreached: bool,
     pub(super) is_available: bool,
     /// A pod is off the pool, or all share one of its nodes.
-    pub(super) should_move: bool,
+    pub should_move: bool,
     /// Whether the pool could take a pod that should move, whatever else keeps that from happening.
-    pub(super) has_room: bool,
+    pub has_room: bool,
     /// The pod to evict. `None` if all are where they should be.
     pub next: Option<Result<Arc<Pod>, MoveBlocker>>,
 }

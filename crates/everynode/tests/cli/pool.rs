@@ -3,7 +3,7 @@
 use everynode_lab::fixtures::{Fixture, deployment, node};
 use serde_json::{Value, json};
 
-use crate::support::{Dump, assert_says, binary, feed, items, root};
+use crate::support::{Dump, assert_says, binary, daemon_pod, feed, items, ready, root};
 
 fn policy(spec: Value) -> Fixture {
     Fixture(
@@ -53,5 +53,34 @@ fn a_plan_names_the_pod_that_a_new_policy_would_move() {
     for (field, pool) in [("deleted", "aks-apps-"), ("created", "aks-system-")] {
         let [pod] = items(&plan[field]).collect::<Vec<_>>()[..] else { panic!("{plan:#}") };
         assert_says(pod, &["coredns", pool]);
+    }
+}
+
+fn requiring_the_core() -> Fixture {
+    let selector = json!({"matchLabels": {"role": "core"}});
+    policy(json!({"nodeSelector": selector, "workloads": [{"namespace": "kube-system"}], "mode": "Require"}))
+}
+
+#[test]
+fn a_pool_of_one_node_that_is_required_is_warned_of_before_the_replicas_share_it() {
+    let dns = deployment("kube-system", "dns", 2);
+    for (second_role, is_stacked) in [("apps", true), ("core", false)] {
+        let nodes = [node("sys").label("role", "core"), node("c").label("role", second_role), node("a"), node("b")];
+        let running = Dump::of(nodes.clone()).running(&dns, &["a", "b"]);
+        let warnings = running.plan(&[&requiring_the_core(), &dns.clone().image("dns:2")], &[])["warnings"].to_string();
+        assert_eq!(warnings.contains("kube-system/dns ends up on sys alone"), is_stacked, "{warnings}");
+        let predicted = Dump::of(nodes).with(dns.clone()).with(requiring_the_core()).status().to_string();
+        assert_eq!(predicted.contains("all-on-one-node"), is_stacked, "{predicted}");
+    }
+}
+
+#[test]
+fn replicas_that_shared_a_node_before_the_policy_are_not_promised_a_move() {
+    for (second_role, advice) in [("core", "Evict one replica."), ("apps", "Add a second node")] {
+        let nodes = [node("sys").label("role", "core"), node("other").label("role", second_role)];
+        let dns = deployment("kube-system", "dns", 2);
+        let second = ready(daemon_pod(&dns, "sys")).merge(json!({"metadata": {"name": "second", "uid": "second"}}));
+        let dump = Dump::of(nodes).running(&dns, &["sys"]).with(second);
+        assert_says(dump.with(requiring_the_core()).gap("all-on-one-node"), &[advice]);
     }
 }
