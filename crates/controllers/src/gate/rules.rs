@@ -1,8 +1,10 @@
 //! The rules of `check` for what stalls a NodeGate or leaves it without effect.
 
+use std::collections::BTreeSet;
+
 use everynode_control::check::{PolicyRule, PolicySearch, RuleInput, spelt_out};
-use everynode_model::FieldPath;
-use everynode_report::text::distinct;
+use everynode_model::{FieldPath, Kind, Str};
+use everynode_report::text::{distinct, is_slip_for};
 use everynode_report::{Finding, Fix, Rule, Severity};
 
 use super::api::NodeGate;
@@ -16,6 +18,7 @@ pub(super) static RULES: &[PolicyRule] = &[
         search: PolicySearch::After(daemon_intolerant),
     },
     PolicyRule { rule: &WITHOUT_NODES, reason: None, search: PolicySearch::Input(without_nodes) },
+    PolicyRule { rule: &WITHOUT_DAEMONS, reason: None, search: PolicySearch::Input(without_daemons) },
     PolicyRule { rule: &WITHOUT_LIMIT, reason: None, search: PolicySearch::Input(without_limit) },
 ];
 
@@ -91,6 +94,42 @@ fn without_nodes(input: &RuleInput<'_>) -> Vec<Finding> {
         WITHOUT_NODES.finding(about, FieldPath::of("spec.nodeSelector"), message, Fix::advice(advice))
     });
     findings.collect()
+}
+
+static WITHOUT_DAEMONS: Rule = Rule {
+    name: "gate-without-daemons",
+    severity: Severity::Warning,
+    summary: "A namespace in a NodeGate's daemonSetNamespaces has no DaemonSet.",
+    explanation: "The gate waits for nothing there, and still reports itself as Ready. If the name is misspelt, new nodes \
+        open before that namespace's daemons have started.\n\n\
+        Correct the entry. It is reported if a namespace with a similar name has DaemonSets. In a cluster or a snapshot, \
+        it is also reported if that leaves the gate with nothing to wait for.",
+};
+
+fn without_daemons(input: &RuleInput<'_>) -> Vec<Finding> {
+    let (cluster, mut found) = (input.cluster, Vec::new());
+    let with_daemons: BTreeSet<&Str> = cluster.daemon_sets.keys().map(|key| &key.namespace).collect();
+    for gate in cluster.custom::<NodeGate>().iter().filter(|gate| gate.meta.deleted.is_none()) {
+        let listed = gate.spec.daemon_set_namespaces.as_deref().unwrap_or_default();
+        let is_empty =
+            |name: &Str| !with_daemons.contains(name) && cluster.inventory.covers(Kind::DaemonSet, name) == Some(true);
+        let waits_for_nothing = gate.spec.daemon_sets.iter().flatten().next().is_none() && listed.iter().all(is_empty);
+        for (at, name) in listed.iter().enumerate().filter(|(_, name)| !with_daemons.contains(name)) {
+            // A namespace that exists is no slip.
+            let mut similar = with_daemons.iter().filter(|_| cluster.namespaces.named(name).is_none());
+            let meant =
+                similar.find(|other| !listed.contains(other) && (is_slip_for(name, other) || is_slip_for(other, name)));
+            let advice = match meant {
+                Some(meant) => format!("Did you mean {meant}? Correct the entry."),
+                None if waits_for_nothing => "List the namespaces of your daemons, unless they are yet to come.".into(),
+                None => continue,
+            };
+            let message = format!("No DaemonSet is in namespace {name}, so the gate waits for nothing there.");
+            let field = FieldPath::of(&format!("spec.daemonSetNamespaces[{at}]"));
+            found.push(WITHOUT_DAEMONS.finding((NodeGate::KIND, gate.meta.key()), field, message, Fix::advice(advice)));
+        }
+    }
+    found
 }
 
 static WITHOUT_LIMIT: Rule = Rule {

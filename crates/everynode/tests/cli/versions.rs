@@ -168,3 +168,16 @@ fn sidecars_ports_and_devices_of_a_class_are_predicted_as_the_scheduler_treats_t
     let snapshot = on(&lab, &["snapshot"]).stdout;
     assert!(snapshot.contains("extendedResourceName") && !snapshot.contains("hunter2"));
 }
+
+#[test]
+fn a_field_is_reported_until_the_version_that_keeps_it() {
+    let dump = Dump::of([daemon_set("default", "agent").pod_spec(json!({"resources": {"requests": {"cpu": "1"}}}))]);
+    for (version, expected) in [("1.31", &["error"][..]), ("1.32", &["warning"]), ("1.33", &["warning"]), ("1.34", &[])]
+    {
+        let report = dump.run(&["check", "-o", "json", "--kube-version", version]).stdout;
+        let report: Value = serde_json::from_str(&report).unwrap();
+        let found = Vec::from_iter(items(&report["findings"]).filter(|found| found["rule"] == "unknown-field"));
+        assert_eq!(Vec::from_iter(found.iter().map(|found| text(&found["severity"]))), expected, "{version}");
+        found.iter().for_each(|found| assert_says(found, &["upgrade the cluster to 1.34"]));
+    }
+}

@@ -117,6 +117,18 @@ pub(super) const RECENT: &[(&str, &str, u32, u32)] = &[
     ("Mount", "bindMountOptions", 37, u32::MAX),
 ];
 
+/// The recent fields that a server drops unless a feature gate is on: the shape, the field, the gate, and the first minor
+/// release in which it is on by default.
+pub(super) const GATED: &[(&str, &str, &str, u32)] = &[
+    ("PodSecurity", "supplementalGroupsPolicy", "SupplementalGroupsPolicy", 33),
+    ("PodSecurity", "seLinuxChangePolicy", "SELinuxChangePolicy", 33),
+    ("PodSpec", "resources", "PodLevelResources", 34),
+    ("PodSpec", "hostnameOverride", "HostnameOverride", 35),
+    ("Container", "restartPolicyRules", "ContainerRestartRules", 35),
+    ("VariableSource", "fileKeyRef", "EnvFiles", 35),
+    ("Volume", "image", "ImageVolume", 35),
+];
+
 /// What people write, and the field that they mean, where the spelling does not tell.
 pub(super) const SYNONYMS: &[(&str, &str)] = &[
     ("strategy", "updateStrategy"),

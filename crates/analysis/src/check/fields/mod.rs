@@ -13,7 +13,7 @@ use everynode_model::validation::Field;
 use everynode_model::{FieldPath, Kind, Segment};
 use everynode_report::text::is_slip_for;
 
-use self::known::{MISCONCEPTIONS, RECENT, SYNONYMS};
+use self::known::{GATED, MISCONCEPTIONS, RECENT, SYNONYMS};
 use super::Manifest;
 
 /// So many things have these that only the level above or below is a likely home.
@@ -41,6 +41,8 @@ pub(super) struct UnknownField {
     pub(super) field: FieldPath,
     /// The cause and the fix. `None` if it resembles nothing.
     pub(super) mistake: Option<(String, String)>,
+    /// The server knows the field, and by default drops it.
+    pub(super) is_dropped: bool,
 }
 
 /// One more than [`MOST_UNKNOWN`] at the most.
@@ -59,8 +61,16 @@ fn visit(kind: &str, shape: &str, holder: &Field<'_>, minor: u32, found: &mut Ve
             return;
         }
         if let Some(mistake) = of_another_release(shape, name, minor) {
-            found.push(UnknownField { field: holder.get(name).path, mistake: Some(mistake) });
+            found.push(UnknownField { field: holder.get(name).path, mistake: Some(mistake), is_dropped: false });
             continue;
+        }
+        // Charts write such a field out empty.
+        let is_set =
+            || !holder.value[name].is_null() && holder.value[name].as_object().is_none_or(|map| !map.is_empty());
+        if let Some((gate, since)) = feature_gate(shape, name).filter(|(_, since)| minor < *since && is_set()) {
+            let cause = format!("Kubernetes 1.{minor} drops this field, unless the feature gate {gate} is on");
+            let mistake = Some((cause, format!("Remove it, or upgrade the cluster to 1.{since} first.")));
+            found.push(UnknownField { field: holder.get(name).path, mistake, is_dropped: true });
         }
         match TYPES[shape].iter().find(|schema| schema.name == name) {
             Some(FieldSchema { shape: Some(inner), is_list: true, .. }) => {
@@ -69,16 +79,23 @@ fn visit(kind: &str, shape: &str, holder: &Field<'_>, minor: u32, found: &mut Ve
             Some(FieldSchema { shape: Some(inner), .. }) => visit(kind, inner, &holder.get(name), minor, found),
             Some(_) => {}
             None => {
-                found.push(UnknownField { field: holder.get(name).path, mistake: mistake(kind, shape, holder, name) })
+                let mistake = mistake(kind, shape, holder, name);
+                found.push(UnknownField { field: holder.get(name).path, mistake, is_dropped: false });
             }
         }
     }
 }
 
+/// Its name, and the first minor release in which it is on by default.
+fn feature_gate(shape: &str, name: &str) -> Option<(&'static str, u32)> {
+    GATED.iter().find(|row| (row.0, row.1) == (shape, name)).map(|row| (row.2, row.3))
+}
+
 fn of_another_release(shape: &str, name: &str, minor: u32) -> Option<(String, String)> {
     let (.., first, last) = RECENT.iter().chain(details::RECENT).find(|row| (row.0, row.1) == (shape, name))?;
     if minor < *first {
-        let fix = format!("Remove it, or upgrade the cluster to 1.{first} first.");
+        let works_from = feature_gate(shape, name).map_or(*first, |(_, since)| since);
+        let fix = format!("Remove it, or upgrade the cluster to 1.{works_from} first.");
         Some((format!("this field came with Kubernetes 1.{first}, and 1.{minor} lacks it"), fix))
     } else {
         (minor > *last).then(|| (format!("no Kubernetes after 1.{last} has this field"), "Remove it.".into()))

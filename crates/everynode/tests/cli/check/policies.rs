@@ -130,3 +130,18 @@ fn of_two_rivals_the_newcomer_is_blamed() {
     let pools = [pool("a", "Prefer"), pool("b", "Prefer"), deployment("ops", "dns", 2), whole];
     assert_eq!(found(pools), "warning pool-without-workloads b");
 }
+
+#[test]
+fn a_gates_namespace_without_daemons_is_reported_if_it_is_a_slip_or_leaves_nothing_to_wait_for() {
+    const WARNING: &str = "warning gate-without-daemons gate";
+    for (namespaces, is_whole, expected) in [
+        (json!(["opss"]), false, WARNING),
+        (json!(["storage"]), true, WARNING),
+        (json!(["storage"]), false, ""),
+        (json!(["ops", "storage"]), true, ""),
+    ] {
+        let gate = policy("NodeGate", "gate", json!({"taint": {"key": KEY}, "daemonSetNamespaces": namespaces}));
+        let record = is_whole.then(|| listed(&["DaemonSet"], true));
+        assert_eq!(found([gate, agent()].into_iter().chain(record)), expected, "{namespaces}");
+    }
+}

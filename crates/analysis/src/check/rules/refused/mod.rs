@@ -11,6 +11,7 @@ mod unknown_field;
 
 use everynode_model::validation::{Category, Invalid};
 use everynode_model::{FieldPath, Segment};
+use everynode_report::text::shortened;
 use everynode_report::{About, Finding, Fix, Rule};
 
 use crate::check::Input;
@@ -28,6 +29,9 @@ group!("What the API server refuses":
     immutable_field: Input,
 );
 
+/// Of a path or a cause in a message. Either can quote a key of any length.
+const LONGEST: usize = 500;
+
 /// The manifests' faults of one category.
 fn report(rule: &Rule, input: &Input<'_>, category: Category) -> Vec<Finding> {
     let faults =
@@ -42,11 +46,16 @@ fn finding(rule: &Rule, about: impl Into<About>, Invalid { category, field, caus
         Category::Immutable => "The API server will refuse this update, and the stored object stays as it is.",
         _ => "The API server will refuse this manifest.",
     };
-    rule.finding(about, field.clone(), format!("{}: {cause}. {consequence}", short(field)), Fix::advice(fix))
+    rule.finding(
+        about,
+        field.clone(),
+        format!("{}: {}. {consequence}", short(field), shortened(cause, LONGEST)),
+        Fix::advice(fix),
+    )
 }
 
 /// The end of a path, which with the line is enough to find the field.
-fn short(field: &FieldPath) -> FieldPath {
+fn short(field: &FieldPath) -> String {
     let steps = field.0.strip_prefix(&FieldPath::of("spec.template.spec").0[..]).filter(|rest| !rest.is_empty());
     let steps = steps.unwrap_or(&field.0);
     let is_long = |step: &Segment| matches!(step, Segment::Key(key) if key.ends_with("IgnoredDuringExecution"));
@@ -54,5 +63,5 @@ fn short(field: &FieldPath) -> FieldPath {
         let next = steps[at + 1..].iter().position(|step| matches!(step, Segment::Key(_)))?;
         Some(at + 1 + next)
     });
-    FieldPath(steps[start.unwrap_or(0)..].to_vec())
+    shortened(&FieldPath(steps[start.unwrap_or(0)..].to_vec()).to_string(), LONGEST)
 }

@@ -13,7 +13,7 @@ pub(super) static RULE: Rule = Rule {
         finding says what was probably meant, and where that belongs.\n\n\
         The fields of Kubernetes up to 1.37 are known at every depth. One that came after the cluster's version, or after \
         `--kube-version`, is reported too. One that resembles none of them is only a warning, since a later release \
-        may have it.",
+        may have it. So is one that the version drops because its feature gate is off by default.",
 };
 
 pub(super) fn search(input: &Input<'_>) -> Vec<Finding> {
@@ -41,7 +41,7 @@ fn too_many(manifest: &Manifest, unknown: UnknownField) -> Finding {
     )
 }
 
-fn finding(manifest: &Manifest, UnknownField { field, mistake }: UnknownField) -> Finding {
+fn finding(manifest: &Manifest, UnknownField { field, mistake, is_dropped }: UnknownField) -> Finding {
     const CONSEQUENCE: &str = "kubectl will refuse this manifest, and a lenient client will drop the field";
     let name = super::short(&field);
     let Some((cause, fix)) = mistake else {
@@ -49,5 +49,8 @@ fn finding(manifest: &Manifest, UnknownField { field, mistake }: UnknownField) -
         let fix = Fix::advice("Remove it, or look it up with kubectl explain.");
         return RULE.finding(manifest, field, message, fix).at_most(Severity::Warning);
     };
+    if is_dropped {
+        return RULE.finding(manifest, field, format!("{name}: {cause}."), Fix::advice(fix)).at_most(Severity::Warning);
+    }
     RULE.finding(manifest, field, format!("{name}: {cause}. {CONSEQUENCE}."), Fix::advice(fix))
 }
