@@ -61,6 +61,8 @@ struct Held {
     /// The depth of each item that still waits, and its index in `results`.
     waiting: Vec<(usize, usize)>,
     bytes: usize,
+    /// The limit has been reported for this list.
+    is_refusing: bool,
 }
 
 impl<'a> Collector<'a> {
@@ -88,6 +90,9 @@ impl<'a> Collector<'a> {
             Decoded::Kindless(frame)
                 if self.held.bytes > MAX_HELD_BYTES || self.held.waiting.len() >= MAX_HELD_ITEMS =>
             {
+                if mem::replace(&mut self.held.is_refusing, true) {
+                    return;
+                }
                 let limit = format!("{MAX_HELD_ITEMS} items or {} GiB", MAX_HELD_BYTES >> 30);
                 let message = format!("items without a kind exceed the limit of {limit}; put kind before items");
                 return self.diagnostics.push(Severity::Error, &self.file, Some(frame.line), &message);

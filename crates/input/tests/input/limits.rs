@@ -54,6 +54,7 @@ fn an_object_that_no_server_would_take_is_refused() {
 
 #[test]
 fn only_so_many_items_wait_for_their_kind() {
-    let found = read(format!(r#"{{"items": [{}{{}}], "kind": "ThingList"}}"#, "{},".repeat(200_000)));
+    let found = read(format!(r#"{{"items": [{}{{}}], "kind": "ThingList"}}"#, "{},".repeat(200_010)));
     assert!(found.problems[0].starts_with("E f:1: items without a kind exceed the limit"), "{}", found.problems[0]);
+    assert_eq!(found.problems.iter().filter(|problem| problem.contains("exceed the limit")).count(), 1);
 }
