@@ -17,8 +17,10 @@
 {{- define "everynode.podSecurityContext" -}}
 {{- $given := .Values.podSecurityContext | default dict }}
 {{- /* OpenShift assigns the user, and refuses a pod that names one outside the namespace's range. */}}
-{{- if and (or .Values.openshift (.Capabilities.APIVersions.Has "security.openshift.io/v1")) (eq (int $given.runAsUser) 65532) }}
-{{- $given = omit $given "runAsUser" "runAsGroup" }}
+{{- if or .Values.openshift (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+{{- range $id := list "runAsUser" "runAsGroup" }}
+{{- if eq (int (get $given $id)) 65532 }}{{ $given = omit $given $id }}{{ end }}
+{{- end }}
 {{- end }}
 {{- include "everynode.overridden" (list (dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault")) $given) }}
 {{- end }}

@@ -22,6 +22,10 @@ metadata:
 {{- include "everynode.grant" (set $grant "namespace" $namespace) }}
 {{- else }}
 {{- $confined := ($.Values.sidecar).namespaces }}
+{{- /* Without its controller there are no sidecars' copies, unless they were abandoned. */}}
+{{- if not (or $confined (has "sidecar" $.Values.controllers) $.Values.abandonPolicies) }}
+{{- $confined = $.Values.rollout.namespaces | default (list $.Release.Namespace) }}
+{{- end }}
 {{- if $confined }}{{ $confined = concat $confined ($.Values.rollout.namespaces | default list) | uniq }}{{ end }}
 {{- include "everynode.grantConfined" (set $grant "namespaces" $confined) }}
 {{- end }}

@@ -53,6 +53,13 @@ spec:
   "pool-pods" (printf "%s && %s" $isOther (printf $ownedBy "['ReplicaSet', 'StatefulSet']"))
   "sidecar-pods" (printf "%s && !%s" $isOther (printf $ownedBy "['DaemonSet', 'Node']"))
   "probe" "request.dryRun == true" }}
+{{- $names := list }}
+{{- range include "everynode.hooks" . | fromYamlArray }}{{ $names = append $names .name }}{{ end }}
+{{- range .Values.webhook.certManager.skipHooks }}
+{{- if not (has . $names) }}
+{{- fail (printf "webhook.certManager.skipHooks names %q, which is no hook. The hooks are %s." . (join ", " $names)) }}
+{{- end }}
+{{- end }}
 {{- $hooks := list }}
 {{- range include "everynode.hooks" . | fromYamlArray }}
 {{- if and (has .controller $.Values.controllers) (not (has .name ($.Values.webhook.certManager.skipHooks | default list))) }}

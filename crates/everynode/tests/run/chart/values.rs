@@ -91,6 +91,12 @@ pub(super) fn it_works_as_a_subchart(lab: &Lab) {
         assert!(context["runAsUser"].is_null() && context["runAsGroup"].is_null(), "{context}");
     }
 
+    let objects = render(lab, "openshift=true,podSecurityContext.runAsUser=null");
+    assert!(pod_specs(&objects)[0]["securityContext"]["runAsGroup"].is_null());
+    let misspelt = "--set=webhook.certManager.enabled=true,webhook.certManager.skipHooks={node}";
+    let refusal = helm(lab, &["template", "everynode", CHART, misspelt]);
+    assert!(!refusal.success && refusal.stderr.contains("which is no hook"), "{}", refusal.stderr);
+
     let everything =
         format!("{MONITORING},rollout.holdPolicy=true,networkPolicy.enabled=true,webhook.certManager.enabled=true");
     assert_eq!(render(lab, &format!("enabled=false,uninstallHook.inTemplate=true,{everything}")), [Value::Null; 0]);
@@ -106,6 +112,12 @@ pub(super) fn it_fits_a_cluster_that_keeps_its_system_to_itself(lab: &Lab) {
 }
 
 pub(super) fn an_apply_of_the_template_leaves_no_hook_and_confines_config_maps(lab: &Lab) {
+    let guarding = render(lab, "controllers={rollout},rollout.namespaces={default},uninstallHook.inTemplate=true");
+    let deletes_copies = |rule: &Value| {
+        rule["resources"].to_string().contains("configmaps") && rule["verbs"].to_string().contains("delete")
+    };
+    let roles = guarding.iter().filter(|role| role["rules"].as_array().into_iter().flatten().any(deletes_copies));
+    assert_eq!(Vec::from_iter(roles.map(|role| text(&role["metadata"]["namespace"]))), ["default"; 2]);
     lab.namespace("shop");
     let confined = "sidecar.namespaces={shop}";
     let objects = render(lab, confined);
