@@ -48,7 +48,8 @@ impl Scanner {
     /// Copies up to the end of the value, the end of `bytes` or a fault, and returns how many bytes that took.
     pub(super) fn copy(&mut self, bytes: &[u8], max_depth: usize, out: &mut Vec<u8>) -> (usize, Option<Cause>) {
         let mut at = 0;
-        if let Some(width) = self.indent {
+        // Spaces after a tab are kept, wherever the chunk begins.
+        if let Some(width) = self.indent.filter(|_| out.last() == Some(&b'\n')) {
             at = after_spaces(bytes, 0);
             self.indent = Some(width + at);
         }

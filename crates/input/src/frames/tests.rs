@@ -41,6 +41,11 @@ fn frames_lose_their_indentation_and_keep_their_lines() {
 }
 
 #[test]
+fn indentation_of_tabs_and_spaces_reads_the_same_in_pushes_of_any_size() {
+    assert_eq!(split("{\"a\": {\n \t  \"b\": 1,\n\r  \"c\": 2}, \"kind\": \"A\"}"), ["1 /A"]);
+}
+
+#[test]
 fn a_broken_item_costs_only_itself() {
     for (broken, fault) in
         [("\"a\": [}", "3 Unexpected('}')"), ("\"a\": \"open", "3 OpenString"), ("\"a\": {", "5 Unexpected('{')")]
