@@ -83,7 +83,9 @@ struct Queue {
 
 #[derive(Debug, Default)]
 pub(super) struct DaemonNodeIndex {
-    nodes: HashMap<Str, NodeAssessment>,
+    nodes: HashMap<Str, Arc<NodeAssessment>>,
+    /// The last one with nothing to do. Nearly all nodes are alike, and share it.
+    usual: Arc<NodeAssessment>,
     totals: [usize; 9],
     queues: [Queue; 6],
     pods_by_hash: BTreeMap<Str, usize>,
@@ -99,6 +101,10 @@ impl DaemonNodeIndex {
         }
         if new != NodeAssessment::default() {
             self.add_to_totals(node, &new, true);
+            let new = if new == *self.usual { self.usual.clone() } else { Arc::new(new) };
+            if new.operation.is_none() {
+                self.usual = new.clone();
+            }
             self.nodes.insert(node.clone(), new);
         }
     }
