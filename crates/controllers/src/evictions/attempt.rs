@@ -272,6 +272,11 @@ impl Evictor {
             self.patch(cluster, record.storing(node), now);
             return Clearance::Waiting(words);
         }
+        // A later eviction could overtake one that is under way, and take the last of the budget for a pod that has
+        // nowhere to go.
+        if need.leaving.iter().any(|pod| !pod.is_terminating()) {
+            return Clearance::Waiting(words);
+        }
         self.purposes.insert(name.clone(), (task.policy.clone(), task.purpose.clone()));
         let mut budgets = BudgetTally::default();
         for pod in &need.evict {

@@ -11,12 +11,12 @@ mod steering;
 use everynode_control::Write;
 use everynode_controllers::rollout::api::GuardedRollout;
 use everynode_controllers::rollout::api::RolloutPhase::{Halted, RolledBack, Soaking, Stable};
-use everynode_lab::fixtures::node;
+use everynode_lab::fixtures::{deployment, node};
 use everynode_model::{Kind, UpdateStrategy};
 use serde_json::json;
 
 use self::fleet::{Fleet, policy, version};
-use crate::support::{agents_on, nodes, object, plain, stored_agent};
+use crate::support::{agents_on, nodes, object, plain, seconds, stored_agent};
 
 #[test]
 fn a_good_version_goes_out_in_waves_that_soak_within_the_budget_and_then_nothing_is_written() {
@@ -183,6 +183,33 @@ fn a_canary_that_an_autoscaler_removes_is_followed_by_another() {
         (Soaking, 1, 2),
         "another canary soaks in full"
     );
+}
+
+#[test]
+fn a_drain_sends_no_eviction_that_could_overtake_one_under_way() {
+    let spec = json!({"drain": {"podSelector": {"matchLabels": {"app": "web"}}}, "canarySelector": {"matchLabels": {"first": ""}}});
+    let mut fleet = Fleet::of([node("n0").label("first", "")], version("1"), spec);
+    fleet.submit(deployment("default", "web", 3));
+    fleet.run(30);
+    let budget = json!({"spec": {"selector": {"matchLabels": {"app": "web"}}, "maxUnavailable": 2}, "status": {"disruptionsAllowed": 2}});
+    fleet.submit(plain(Kind::PodDisruptionBudget, "default", "web", budget));
+    fleet.submit(node("n1"));
+    fleet.run(30);
+    fleet.submit(version("2"));
+    let (outside, mut unanswered) = (&mut fleet.outside, 0);
+    for _ in 0..25 {
+        outside.deliver(|_| true);
+        for action in outside.reconcile() {
+            if matches!(action.write, Write::Evict(_)) {
+                unanswered += 1;
+            } else {
+                let outcome = outside.sim.apply(&action);
+                outside.report(&action, &outcome);
+            }
+        }
+        outside.sim.advance(seconds(1));
+    }
+    assert_eq!(unanswered, 2);
 }
 
 #[test]
