@@ -153,6 +153,17 @@ pub(super) fn pod_refusal(set: &DaemonSet, hash: &str, stable: &StablePod) -> Op
     })
 }
 
+/// Whether a guarded DaemonSet's template is unproven, and the stable one is no longer among its revisions.
+pub(crate) fn has_no_proven_template(cluster: &Cluster, set: &DaemonSet) -> bool {
+    guard_of(cluster, &set.meta().key()).is_some_and(|policy| {
+        let (revisions, status) = (Revisions { cluster, set, policy }, &policy.status);
+        // A dump may have no revisions at all.
+        let [has_stable, has_update] =
+            [&status.stable_revision, &status.update_revision].map(|hash| revisions.template(hash).is_some());
+        !status.stable_revision.is_empty() && !has_stable && has_update
+    })
+}
+
 /// A guarded DaemonSet's stable revision, while the DaemonSet has another template or its ConfigMaps have changed.
 pub(crate) fn stable_template(cluster: &Cluster, set: &DaemonSet) -> Option<Template> {
     let policy = guard_of(cluster, &set.meta().key())?;

@@ -47,8 +47,8 @@ use std::sync::Arc;
 use everynode_control::{Definition, Grant, NamespacedAccess, PolicyDefinition};
 use everynode_model::{Cluster, DaemonSet, Key, Kind, RawTemplate, Str};
 
-pub(crate) use self::admission::stable_template;
 pub use self::admission::{StablePod, stable_pod};
+pub(crate) use self::admission::{has_no_proven_template, stable_template};
 use self::api::{GuardedRollout, RolloutSpec};
 use self::cluster_policy::{ClusterRolloutPolicy, is_child};
 pub use self::controller::RolloutController;

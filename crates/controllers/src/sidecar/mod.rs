@@ -113,6 +113,9 @@ fn is_exempt(pod: &Meta) -> bool {
 pub fn sidecar_of(cluster: &Cluster, policy: &DaemonSidecar) -> Result<Sidecar, Vec<String>> {
     let key = &policy.spec.daemon_set;
     let set = cluster.daemon_sets.get(key).ok_or_else(|| vec![format!("there is no DaemonSet {key}")])?;
+    if rollout::has_no_proven_template(cluster, set) {
+        return Err(vec!["its stable revision is gone, and its GuardedRollout has yet to prove another".into()]);
+    }
     Sidecar::of(key, &proven_template(cluster, set), &policy.spec.provisions)
 }
 

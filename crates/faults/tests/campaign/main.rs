@@ -115,7 +115,9 @@ fn the_seeds_that_have_found_a_fault_pass() {
     let resizes = [119, 354, 1462, 1592];
     // The harm that a failed revision has left does not excuse the next.
     let guards = [1115];
-    for seed in resizes.into_iter().chain(guards) {
+    // No sidecar gets an unproven version once the stable revision has been trimmed away.
+    let sidecars = [4679];
+    for seed in resizes.into_iter().chain(guards).chain(sidecars) {
         let verdict = trial::run(seed, false);
         assert!(verdict.broken.is_empty(), "seed {seed}: {:?}", verdict.broken);
     }

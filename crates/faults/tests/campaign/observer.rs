@@ -113,7 +113,8 @@ impl Observer {
                 let began = self.install.began;
                 let is_sound = |name: &Str| {
                     let life = self.lives.get(name).zip(self.cluster.nodes.named(name));
-                    life.is_some_and(|(life, node)| life.suffices_as_canary(node, began))
+                    // A bad version of this daemon does not tolerate the gate's taint.
+                    life.is_some_and(|(life, node)| life.suffices_as_canary(node, began) && !has_taint(node, GATE_KEY))
                 };
                 let is_by_a_wave = writer == Writer::Ours { subject: GuardedRollout::KIND, is_stray: false };
                 self.install.pod_changed([old, new], is_by_a_wave, is_sound, &mut self.verdict);
