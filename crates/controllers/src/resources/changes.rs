@@ -91,7 +91,9 @@ impl ChangePlanner<'_> {
                     change.resized_at.get_or_insert(self.now);
                     self.proven_from(&change) > Some(self.now)
                 }
-                (PodSize::Replaceable(_) | PodSize::Waiting(..), _) if self.proven_from(&change) > Some(self.now) => {
+                (PodSize::Resizable(_) | PodSize::Replaceable(_) | PodSize::Waiting(..), _)
+                    if self.proven_from(&change) > Some(self.now) =>
+                {
                     true
                 }
                 (PodSize::Waiting(..), _) => false,

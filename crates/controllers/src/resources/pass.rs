@@ -69,7 +69,11 @@ impl SizePass<'_> {
                 if is_another || reason == Objection::DUPLICATE {
                     status.accepted = Formula::default();
                 }
-                status.changing.retain(|change| change.in_place);
+                // A deletion that the cache does not show yet must still take from the budget under the next formula.
+                status.changing.retain(|change| {
+                    let mut pods = cluster.pods_for_node(&change.node).iter();
+                    change.in_place || pods.any(|pod| pod.meta.uid.as_ref() == Some(&change.uid))
+                });
                 self.write_status(status, Summary::Stalled(reason, format!("{message} No pod is changed.")), &[]);
             }
             (Ok(_), None) => {
@@ -180,7 +184,7 @@ impl SizePass<'_> {
             let target = Target::of(Kind::Pod, &pod.meta);
             match &node.size {
                 _ if self.expectations.is_leaving(Kind::Pod, &target.key) => Some(Write::replacing(pod)),
-                PodSize::Resizable(containers) if change.in_place => {
+                PodSize::Resizable(containers) if change.in_place && change.resized_at.is_none() => {
                     // It costs no budget only for as long as the pod does not serve.
                     let version = pod.meta.resource_version.clone().filter(|_| !pod.status.ready);
                     Some(Write::Resize(PodResize { pod: target, version, containers: containers.clone() }))

@@ -1,6 +1,6 @@
 //! A third daemon, which is installed, mended and deleted under a ClusterRolloutPolicy with paced installs and a window.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use everynode_controllers::rollout::api::{GuardedRollout, RolloutPhase};
 use everynode_controllers::rollout::cluster_policy::ClusterRolloutPolicy;
@@ -46,7 +46,8 @@ pub(crate) struct Install {
     pub(crate) began: Timestamp,
     /// A pod was created while the webhook was down, and then nothing is promised.
     pub(crate) is_unguarded: bool,
-    reached: BTreeSet<Str>,
+    /// When a bad version was first bound to each node.
+    reached: BTreeMap<Str, Timestamp>,
 }
 
 impl Install {
@@ -59,7 +60,7 @@ impl Install {
         &mut self,
         [old, new]: [&Pod; 2],
         is_by_a_wave: bool,
-        is_sound: impl Fn(&Str) -> bool,
+        is_sound: impl Fn(&Str, Timestamp) -> bool,
         verdict: &mut Verdict,
     ) {
         if !old.spec.scheduling_gates.is_empty() && new.spec.scheduling_gates.is_empty() {
@@ -71,9 +72,9 @@ impl Install {
         }
         let image = &new.spec.containers[0].image;
         if is_bad(image) && old.node_name.is_none() && !self.is_unguarded {
-            self.reached.extend(new.node_name.clone());
-            if self.reached.iter().filter(|node| is_sound(node)).count() > 1 {
-                verdict.breach(Invariant::FirstInstall, format!("{image} reached {:?}", self.reached));
+            new.node_name.iter().for_each(|node| _ = self.reached.entry(node.clone()).or_insert(verdict.now));
+            if self.reached.iter().filter(|(node, time)| is_sound(node, **time)).count() > 1 {
+                verdict.breach(Invariant::FirstInstall, format!("{image} reached {:?}", self.reached.keys()));
             }
         }
     }

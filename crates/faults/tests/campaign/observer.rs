@@ -111,10 +111,10 @@ impl Observer {
             (None, Some(Object::Pod(pod))) if app_of(pod) == NEWCOMER => self.install.is_unguarded |= !self.has_webhook,
             (Some(Object::Pod(old)), Some(Object::Pod(new))) if app_of(new) == NEWCOMER => {
                 let began = self.install.began;
-                let is_sound = |name: &Str| {
+                let is_sound = |name: &Str, reached: Timestamp| {
                     let life = self.lives.get(name).zip(self.cluster.nodes.named(name));
                     // A bad version of this daemon does not tolerate the gate's taint.
-                    life.is_some_and(|(life, node)| life.suffices_as_canary(node, began) && !has_taint(node, GATE_KEY))
+                    life.is_some_and(|(life, node)| life.suffices_as_canary(node, began) && life.closed < Some(reached))
                 };
                 let is_by_a_wave = writer == Writer::Ours { subject: GuardedRollout::KIND, is_stray: false };
                 self.install.pod_changed([old, new], is_by_a_wave, is_sound, &mut self.verdict);
