@@ -175,8 +175,14 @@ impl SizePass<'_> {
         self.state.deadline = earliest(self.state.deadline, plan.deadline);
         self.state.retry = paused_until(status).filter(|end| *end > now && *end < Timestamp::MAX);
 
-        let is_stored =
-            policy.status.accepted == status.accepted && policy.status.observed_generation == policy.meta.generation;
+        // A status write that got no answer may have taken a change off the list.
+        let last_write = self.expectations.write_state(DaemonResources::KIND, &policy.meta.key(), now);
+        if let WriteState::RetryAt(time) = last_write {
+            self.state.retry = earliest(self.state.retry, Some(time));
+        }
+        let is_stored = last_write == WriteState::Writable
+            && policy.status.accepted == status.accepted
+            && policy.status.observed_generation == policy.meta.generation;
         let due = status.changing.iter().filter(|change| is_stored && policy.status.changing.contains(change));
         let writes = Vec::from_iter(due.filter_map(|change| {
             let node = self.state.nodes.get(&change.node)?;

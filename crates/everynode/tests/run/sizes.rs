@@ -147,7 +147,8 @@ fn in_place(lab: &Lab) {
     let (before, watch) = (scene.names(), lab.watch(KIND, "resized", ""));
     scene.govern(KIND, memory());
     assert_mentions(&scene.await_reason("Sized"), &["3 of 3 pods"]);
-    assert_eq!(scene.requests(), SIZED);
+    // Before 1.33 the pods are replaced, and the last one has its size before it is Ready.
+    scene.await_requests(&SIZED);
     assert_eq!(
         *resources(&scene.pods()[2]),
         json!({"requests": {"cpu": "10m", "memory": "320Mi"}, "limits": {"memory": "640Mi"}})

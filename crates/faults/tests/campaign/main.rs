@@ -111,8 +111,8 @@ fn the_invariants_hold_under_every_fault() {
 
 #[test]
 fn the_seeds_that_have_found_a_fault_pass() {
-    // A changed pod keeps its share of the budget through a new or refused formula, a taint and a second pod.
-    let resizes = [119, 354, 1462, 1592, 5196, 5272];
+    // A changed pod keeps its share of the budget through a new or refused formula, a taint, a second pod and a lost answer.
+    let resizes = [119, 354, 1462, 1592, 5196, 5272, 6100];
     // The harm that a failed revision has left does not excuse the next.
     let guards = [1115];
     // No sidecar gets an unproven version once the stable revision has been trimmed away.
