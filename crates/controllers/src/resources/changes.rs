@@ -77,8 +77,10 @@ impl ChangePlanner<'_> {
                 change.resized_at = change.resized_at.or(own.filter(|pod| !(self.is_written)(pod)).map(|_| self.now));
             }
             let goes_on = match (&node.size, own) {
-                // A second pod may come and go beside the one that was resized.
-                (PodSize::Between, _) => !change.in_place || self.proven_from(&change) > Some(self.now),
+                // A second pod may come and go beside one that was resized, even before the cache shows that.
+                (PodSize::Between, _) => {
+                    !change.in_place || self.proven_from(&change).or(awaits_node_until(&change)) > Some(self.now)
+                }
                 (PodSize::Resizable(_) | PodSize::Replaceable(_) | PodSize::Waiting(..), None) if !change.in_place => {
                     (status.misses, status.missed_at) = (status.misses + 1, Some(self.now));
                     false

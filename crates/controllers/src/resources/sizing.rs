@@ -14,7 +14,7 @@ use super::formula::{Formula, too_small_to_start};
 use crate::rollout::guard_of;
 
 /// On a guarded DaemonSet's template, with a formula as JSON. It makes a new size a new revision.
-pub const TEMPLATE_ANNOTATION: &str = "everynode.dev/resources";
+pub const TEMPLATE_ANNOTATION: &str = crate::rollout::SIZE_ANNOTATION;
 /// On a pod that the webhook has sized, with the policy's name.
 pub const SIZED_BY: &str = "everynode.dev/sized-by";
 

@@ -31,6 +31,7 @@ mod rollback;
 pub mod rollback_status;
 pub(crate) mod rules;
 pub mod scheduling_gate;
+mod size_trial;
 mod state_machine;
 mod summary;
 mod surge;
@@ -55,6 +56,7 @@ pub use self::controller::RolloutController;
 pub use self::leftovers::drop_leftovers;
 pub use self::manifest_requests::is_status_behind;
 pub use self::patch::MANAGER;
+pub(crate) use self::size_trial::SIZE_ANNOTATION;
 use crate::evictions;
 use crate::gate::api::NodeGate;
 

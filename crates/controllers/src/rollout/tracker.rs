@@ -21,6 +21,7 @@ use super::node_state::{FAULT_GRACE_PERIOD, Fault, NodeEvaluator, NodeState};
 use super::patch::restoring;
 use super::revisions::Revisions;
 use super::rollback::WebhookWait;
+use super::size_trial::WebhookOutage;
 use super::state_machine::RolloutStateMachine;
 use super::waves::{MOST_AT_ONCE, StallReason, WaveGuidance};
 
@@ -59,6 +60,7 @@ pub(super) struct RolloutTracker {
     fault: Option<Fault>,
     refused_since: Option<Timestamp>,
     webhook: WebhookWait,
+    outage: WebhookOutage,
     /// A node whose pod keeps coming back outdated must not be kept in a loop.
     deletions: HashMap<Str, WriteBackoff>,
 }
@@ -85,6 +87,7 @@ impl RolloutTracker {
         machine.follow_template();
         self.plan_return(&mut machine, hook);
         self.sync(&machine, expectations);
+        self.outage.follow(hook, now);
         self.watched_since.get_or_insert(now);
         self.back_since.get_or_insert(now);
         let verb = machine.follow_request().or(is_retried.then_some(Verb::Retry));
@@ -245,7 +248,8 @@ impl RolloutTracker {
         }
         let is_informed = self.informed_from(machine) <= machine.now && !verdict.stops_soak;
         let canary_cost = &|node: &Str| signals.canary_cost(cluster, node);
-        let guidance = WaveGuidance { canary_cost, soak_from: verdict.soak_from, watched_since: self.watched_since };
+        let soak_from = verdict.soak_from.max(self.outage.soak_from(machine));
+        let guidance = WaveGuidance { canary_cost, soak_from, watched_since: self.watched_since };
         let may_begin = refusal.is_none() && suspect.is_none() && !verdict.stops_wave;
         let doubt = refusal.or(suspect).map(|fault| fault.message).or(verdict.doubt);
         (machine.roll_out(&self.index, may_begin, is_informed, guidance), doubt)

@@ -112,12 +112,14 @@ fn the_invariants_hold_under_every_fault() {
 #[test]
 fn the_seeds_that_have_found_a_fault_pass() {
     // A changed pod keeps its share of the budget through a new or refused formula, a taint, a second pod and a lost answer.
-    let resizes = [119, 354, 1462, 1592, 5196, 5272, 6100];
+    let resizes = [119, 354, 1462, 1592, 5196, 5272, 6100, 7947];
     // The harm that a failed revision has left does not excuse the next.
     let guards = [1115];
     // No sidecar gets an unproven version once the stable revision has been trimmed away.
     let sidecars = [4679];
-    for seed in resizes.into_iter().chain(guards).chain(sidecars) {
+    // A canary that missed the webhook does not prove a new size.
+    let canaries = [9365];
+    for seed in resizes.into_iter().chain(guards).chain(sidecars).chain(canaries) {
         let verdict = trial::run(seed, false);
         assert!(verdict.broken.is_empty(), "seed {seed}: {:?}", verdict.broken);
     }
